@@ -16,7 +16,9 @@ import torch
 from scipy import ndimage
 
 from couinaud import evaluate, predict
+from couinaud.errors import InputError
 from couinaud.inference.pipeline import Pipeline
+from couinaud.inference.roll import rolled
 from couinaud.io.images import read_volume, write_volume
 from couinaud.io.placement import resample_labels
 from couinaud.io.tables import read_table
@@ -27,6 +29,7 @@ from couinaud.preprocessing.resampling import labels_at, lps_grid, voxel_centres
 REPEATS = {f"LiTS-{number}" for number in range(28, 48)}
 GROWTH = 1.5
 THICK_MM = 5.0
+ROLL_DEGREES = (0, 15, 30, 45, 90)
 
 
 @dataclass
@@ -201,7 +204,30 @@ def growth(study):
     )
 
 
-PARTS = {"mask": mask_alone, "scans": with_scans, "growth": growth}
+def rolls(study):
+    pipeline = Pipeline(study.options[1::2])
+    found = {degrees: [] for degrees in ROLL_DEGREES}
+    for number, path in enumerate(study.files("label").values()):
+        label = read_volume(path)
+        label = resample_labels(label, lps_grid(label.bounds(), 2.5))
+        for degrees, rows in found.items():
+            try:
+                result = pipeline.run(liver=rolled(label, degrees * (-1) ** number))
+            except InputError:
+                continue
+            accuracy = (result.segments.array == label.array)[label.array > 0].mean()
+            rows.append((accuracy, result.provenance["roll_degrees"] != 0))
+    print_table(
+        "Rolled to the left and to the right in turn, liver mask alone",
+        ["Degrees", "Not refused", "Straightened", "Accuracy"],
+        [
+            [degrees, len(rows), sum(row[1] for row in rows), f"{100 * np.mean(rows, 0)[0]:.1f}"]
+            for degrees, rows in found.items()
+        ],
+    )
+
+
+PARTS = {"mask": mask_alone, "scans": with_scans, "growth": growth, "rolls": rolls}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

@@ -10,10 +10,10 @@ from torch import Tensor
 
 from couinaud.errors import InputError
 from couinaud.inference.liver import LiverFinder, Sighting
-from couinaud.inference.plausibility import USUAL_SHAPE, confidence_of
+from couinaud.inference.plausibility import USUAL_SHAPE, confidence_from_shape, confidence_of
 from couinaud.inference.segments import SegmentFinder
 from couinaud.io.volume import Volume
-from couinaud.preprocessing.crop import LiverCrop, crop_liver
+from couinaud.preprocessing.crop import LiverCrop
 from couinaud.preprocessing.resampling import mirror
 
 Signs = tuple[int, ...]
@@ -42,7 +42,8 @@ def locate_liver(finder: LiverFinder, scan: Volume, name: str, mirrored: bool) -
     if not found.is_liver or is_outdone or (mirrored and not _is_no_spleen(found)):
         raise InputError(
             f"{name}: no liver is in view, or too little of one. Check that it is the scan of the "
-            "upper abdomen. For a small remnant or a very fatty liver, give --liver MASK."
+            "upper abdomen. For a small remnant, a very fatty liver or a patient who lies on "
+            "the side, give --liver MASK."
         )
     return found
 
@@ -75,12 +76,10 @@ def check_confidence(
     """Refuse a liver whose segments are clear only once flipped, as a remnant's may be."""
     if finder.inputs.needs_scan or confidence_of(probabilities) > SURE:
         return
-
-    def confidence(signs: Signs) -> float:
-        shape = crop_liver(mirror(crop.liver, signs), finder.inputs.spacing)
-        return confidence_of(finder.field(shape, views=1)(shape.scaffold).softmax(1))
-
-    scores = {signs: confidence(signs) for signs in ((1, 1, 1), LEFT_RIGHT, HEAD_FEET)}
+    scores = {
+        signs: confidence_from_shape(mirror(crop.liver, signs), finder)
+        for signs in ((1, 1, 1), LEFT_RIGHT, HEAD_FEET)
+    }
     best = max(scores, key=scores.__getitem__)
     if scores[best] > max(scores[1, 1, 1] + CLEARLY_SURER, FAIRLY_SURE):
         raise _flipped(name, best, mirrored)

@@ -20,6 +20,7 @@ from couinaud.inference.inputs import Inputs, read_inputs
 from couinaud.inference.islands import remove_islands
 from couinaud.inference.lattice import paint
 from couinaud.inference.models import Models
+from couinaud.inference.roll import find_roll, roll_warning, rolled
 from couinaud.inference.segments import Field, confidence_map, label_liver, without
 from couinaud.inference.vessels import shows_vessels, vessel_mask
 from couinaud.io.formats import PROVENANCE
@@ -101,13 +102,16 @@ class Pipeline:
                 f"{inputs.name}: the GPU ran out of memory. Free it, or use --device cpu."
             ) from None
 
-    def _predict(self, inputs: Inputs, absent: Collection[int], mirrored: bool) -> Prediction:
-        # The networks know the usual anatomy only. A mirrored header is changed, never its voxels.
+    def _predict(
+        self, inputs: Inputs, absent: Collection[int], mirrored: bool, roll: int = 0
+    ) -> Prediction:
+        # The networks know the usual pose only. To give them that, headers change, never voxels.
         def usual(volume: Volume) -> Volume:
-            return mirror(volume) if mirrored else volume
+            return rolled(mirror(volume) if mirrored else volume, -roll)
 
         scan, outline, tree = (v and usual(v) for v in (inputs.scan, inputs.liver, inputs.vessels))
-        grid, stages, warnings = usual(inputs.grid), ["segments"], []
+        grid, stages = usual(inputs.grid), ["segments"]
+        warnings = [roll_warning(roll)] if roll else []
         if outline is None:
             stages.append("liver")
             sighting = orientation.locate_liver(self.models.liver, grid, inputs.name, mirrored)
@@ -120,7 +124,10 @@ class Pipeline:
         crop = crop_liver(outline, finder.inputs.spacing, scan, tree)
         plausibility.check_vessels(crop, inputs.name)
         is_cut = is_cut_by_edge(liver, scan)
-        orientation.check_shape(crop, finder, inputs.name, mirrored, not (absent or is_cut))
+        is_whole = not (absent or is_cut)
+        if is_whole and not roll and (found := find_roll(crop, finder)):
+            return self._predict(inputs, absent, mirrored, found)
+        orientation.check_shape(crop, finder, inputs.name, mirrored, is_whole)
 
         if tree is None and scan is not None:
             stages.append("vessels")
@@ -145,6 +152,7 @@ class Pipeline:
             "used_vessels": crop.vessel is not None,
             "absent": sorted(absent),
             "mirrored": mirrored,
+            "roll_degrees": roll,
             "warnings": warnings,
         }
 

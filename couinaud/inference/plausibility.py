@@ -7,8 +7,9 @@ from torch import Tensor
 
 from couinaud.anatomy import SEGMENT_COUNT, SEGMENTS
 from couinaud.errors import InputError
+from couinaud.inference.segments import SegmentFinder
 from couinaud.io.volume import Volume, nonzero_box
-from couinaud.preprocessing.crop import LiverCrop
+from couinaud.preprocessing.crop import LiverCrop, crop_liver
 from couinaud.preprocessing.shape import ShapePrior
 
 LIVER_ML = (100, 12_000)
@@ -54,6 +55,12 @@ def check_vessels(crop: LiverCrop, name: str) -> None:
 
 def confidence_of(probabilities: Tensor) -> float:
     return float(probabilities.amax(1).mean())
+
+
+def confidence_from_shape(liver: Volume, finder: SegmentFinder) -> float:
+    """How sure the segment model is of an outline alone, from one look."""
+    shape = crop_liver(liver, finder.inputs.spacing)
+    return confidence_of(finder.field(shape, views=1)(shape.scaffold).softmax(1))
 
 
 def warnings_on(

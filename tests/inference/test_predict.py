@@ -14,6 +14,7 @@ from scipy import ndimage
 import couinaud
 from couinaud import predict
 from couinaud.inference.model_file import load_model, save_model, shipped_model
+from couinaud.inference.roll import rolled
 from couinaud.io.images import read_volume, write_volume
 from couinaud.io.volume import Volume, nonzero_box
 from couinaud.metrics.scores import score_case
@@ -188,6 +189,22 @@ def test_a_mask_upside_down_and_a_mirrored_remnant_are_refused(pipeline, real_la
     with pytest.raises(couinaud.InputError, match="--mirrored"):
         pipeline.run(liver=mirror(remnant), absent=(5, 6, 7, 8))
     assert pipeline.run(liver=remnant, absent=(5, 6, 7, 8)).warnings == []
+
+
+@pytest.mark.parametrize("degrees", [-90, 40])
+def test_a_rolled_liver_is_segmented_as_if_straight(pipeline, real_label, degrees):
+    straight, lying = pipeline.run(liver=real_label), rolled(real_label, degrees)
+    result = pipeline.run(liver=lying)
+    assert straight.provenance["roll_degrees"] == 0
+    assert result.provenance["roll_degrees"] == pytest.approx(degrees, abs=10)
+    assert any("rolled" in warning for warning in result.warnings)
+    np.testing.assert_allclose(result.segments.affine, lying.affine)
+    assert (result.segments.array == straight.segments.array)[real_label.array > 0].mean() > 0.93
+
+
+def test_a_missing_section_is_not_taken_for_a_roll(pipeline, real_label):
+    remnant = real_label.with_array(real_label.array * ~np.isin(real_label.array, (6, 7)))
+    assert pipeline.run(liver=remnant).provenance["roll_degrees"] == 0
 
 
 def test_prediction_imports_no_training_library(files, tmp_path):

@@ -36,6 +36,16 @@ def test_a_mirrored_scan_is_refused_and_then_segmented(pipeline, real_scan, real
     np.testing.assert_array_equal(result.segments.array, real_prediction.segments.array)
 
 
+def test_a_patient_on_a_wedge_gets_the_same_segments(pipeline, real_scan, real_prediction):
+    def turned(volume, **how):
+        return ndimage.rotate(volume.array, 35, axes=(1, 2), reshape=False, **how)
+
+    result = pipeline.run(real_scan.with_array(turned(real_scan, order=1, cval=-40)))
+    expected = turned(real_prediction.segments, order=0)
+    assert abs(result.provenance["roll_degrees"]) == pytest.approx(35, abs=10)
+    assert (result.segments.array == expected)[expected > 0].mean() > 0.9
+
+
 def test_a_scan_upside_down_is_refused(pipeline, real_scan):
     with pytest.raises(InputError, match="head and feet"):
         pipeline.run(mirror(real_scan, (1, 1, -1)))
