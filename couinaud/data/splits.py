@@ -66,6 +66,16 @@ def read_split(row: Mapping[str, str], table: Path) -> str:
     return split
 
 
+def check_patients(rows: Sequence[Mapping[str, str]], table: Path) -> None:
+    """Merged cells save as blanks, and would scatter one patient's scans over the splits."""
+    blank = [row["case"] for row in rows if row["case"] and not row.get("patient")]
+    if blank and any(row.get("patient") for row in rows):
+        raise InputError(
+            f"{table}: case {blank[0]} has no patient, though others do, as after merging cells. "
+            "Fill in the patient on every row."
+        )
+
+
 def _paper_splits(count: int) -> list[str]:
     _, val, test = (round(count * share / sum(PAPER_RATIO)) for share in PAPER_RATIO)
     # Training needs a patient to fit and one to choose on before it needs one to test.
@@ -79,6 +89,7 @@ def _from_table(cases: Sequence[Case], table: Path) -> list[Case]:
     for row in read_table(table, required=("case", "split")):
         if row["case"] and rows.setdefault(row["case"].casefold(), row) != row:
             raise InputError(f"{table}: case {row['case']} is listed twice. Keep one row.")
+    check_patients(list(rows.values()), table)
     listed = [
         replace(case, patient=row.get("patient") or case.patient, split=read_split(row, table))
         for case in cases

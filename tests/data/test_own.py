@@ -20,12 +20,12 @@ from tests.data.layouts import (
 
 CLEAN = """case,patient,image,label,split
 a,p,image/a.nii.gz,label/a.nii.gz,train
-b,,,label/b.nii.gz,val
+b,q,,label/b.nii.gz,val
 """
 FROM_A_SPREADSHEET = (
     "\ufeffCase;Patient;Image;Label;Split;Notes\r\n;;;;;\r\n"
     "a;p;image\\a.nii.gz; label\\a.nii.gz ;Train;thin slices\r\n\r\n"
-    "b;;;label/b.nii.gz;VALIDATION;\r\n"
+    "b;q;;label/b.nii.gz;VALIDATION;\r\n"
 )
 
 
@@ -70,7 +70,7 @@ def test_a_case_list_is_read_however_it_was_saved(tmp_path, text):
     found = [
         (c.name, c.patient, split, c.has("image")) for split in prepared for c in prepared[split]
     ]
-    assert found == [("a", "p", "train", True), ("b", "b", "val", False)]
+    assert found == [("a", "p", "train", True), ("b", "q", "val", False)]
 
 
 def test_a_case_list_chooses_values_from_a_mask(tmp_path):
@@ -87,7 +87,8 @@ def test_a_case_list_chooses_values_from_a_mask(tmp_path):
         ("case,label\na,x.nii\nb,y.nii\n", r"(?s)x\.nii does not exist.*y\.nii does not exist"),
         ("case,label\na,label/a.nii.gz\na,label/b.nii.gz\n", "a name of its own"),
         ("case,label,split\na,label/a.nii.gz,trian\n", "Did you mean 'train'"),
-        (CLEAN.replace("b,,", "b,P,"), "Patient P is in two splits"),
+        (CLEAN.replace("b,q,", "b,P,"), "Patient P is in two splits"),
+        (CLEAN.replace("b,q,", "b,,"), "case b has no patient"),
         ("case,label\n", "No own cases"),
     ],
 )

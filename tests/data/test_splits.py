@@ -63,6 +63,12 @@ def test_a_faulty_table_is_refused(tmp_path, rows, message):
         SplitRule(str(table)).assign(cases(1, scans=2))
 
 
+def test_merged_patient_cells_are_refused(tmp_path):
+    (table := tmp_path / "splits.csv").write_text("case,patient,split\n0-0,a,train\n1-0,,test\n")
+    with pytest.raises(InputError, match="case 1-0 has no patient"):
+        SplitRule(str(table)).assign(cases(2))
+
+
 @pytest.mark.parametrize(
     "settings", [{"folds": 2}, {"folds": 5, "fold": 5}, {"fold": 1}, {"folds": 5, "table": "x"}]
 )

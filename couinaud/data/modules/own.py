@@ -10,7 +10,7 @@ from typing import Any
 from couinaud.data.case import Case
 from couinaud.data.files import KINDS, CaseFiles, SameGridFiles, files_behind
 from couinaud.data.modules.base import CaseData
-from couinaud.data.splits import read_split
+from couinaud.data.splits import check_patients, read_split
 from couinaud.errors import InputError, unknown_name
 from couinaud.io.formats import case_name
 from couinaud.io.tables import read_table
@@ -25,8 +25,8 @@ class OwnCases(CaseData):
 
     A folder holds `<kind>/<case>.nii.gz` or `<case>/<kind>.nii.gz`, in any format that is read, for
     the kinds image, label, liver and vessel; or it is laid out for nnU-Net. A CSV has a column
-    `case`, a column of paths for each kind, and optionally `patient` and `split`. Without a
-    patient, each case is its own.
+    `case`, a column of paths for each kind, and optionally `patient` and `split`. Without
+    patients, each case is its own.
     """
 
     how_to_get = (
@@ -93,6 +93,7 @@ def _from_table(table: Path, layout: type[CaseFiles]) -> list[Case]:
         # Other columns are the user's notes; only a near miss is likely to be a slip.
         if meant := get_close_matches(column, COLUMNS - columns, cutoff=0.75):
             raise InputError(f"{table}: {unknown_name('column', column, meant)}")
+    check_patients(rows, table)
     for row in rows:
         name = row["case"]
         paths = {kind: _path(table, row[kind]) for kind in KINDS if row.get(kind)}
