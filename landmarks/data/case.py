@@ -32,6 +32,18 @@ class MeshCase:
     def points_of(self, landmark: str) -> np.ndarray:
         return self.surface.vertices[self.labels == LABELS[landmark]]
 
+    def dilated_labels(self, millimetres: float) -> np.ndarray:
+        """The labels with each landmark widened. Where the two meet, the ligament wins."""
+        if not millimetres:
+            return self.labels
+        return (np.array(list(LABELS.values())) * (self._distances <= millimetres)).max(1)
+
+    @cached_property
+    def _distances(self) -> np.ndarray:
+        """(V, 2) millimetres to each landmark's nearest vertex."""
+        trees = (KDTree(self.points_of(name)) for name in LABELS)
+        return np.column_stack([tree.query(self.surface.vertices)[0] for tree in trees])
+
     @cached_property
     def centre_lines(self) -> list[np.ndarray]:
         """For each landmark, (M, 3) unordered points along the middle of its labelled band."""

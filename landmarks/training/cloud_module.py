@@ -26,6 +26,7 @@ class CloudModule(LandmarkModule):
         network: its `name`, "pointnet2" or "pointnet", and settings.
         loss: plain NLL, weighted cross-entropy, or that and the midline loss.
         midline: the midline loss's settings.
+        dilation_mm: how far each landmark is widened in the training labels.
         points: how many vertices a cloud is sampled or padded to.
         scales: the range that training clouds are scaled within.
         degrees: they are turned up to this far about z, either way.
@@ -43,6 +44,7 @@ class CloudModule(LandmarkModule):
         network: dict[str, Any],
         loss: Literal["nll", "weighted", "midline"] = "midline",
         midline: MidlineLoss | None = None,
+        dilation_mm: float = 0.0,
         points: int = 4096,
         scales: tuple[float, float] = (0.65, 1.45),
         degrees: float = 180.0,
@@ -59,14 +61,15 @@ class CloudModule(LandmarkModule):
         self.description, self.loss, self.midline = network, loss, midline or MidlineLoss()
         self.scales, self.degrees = scales, degrees
         self.learning_rate, self.weight_decay = learning_rate, weight_decay
-        self.flat_epochs = flat_epochs
+        self.flat_epochs, self.dilation_mm = flat_epochs, dilation_mm
         self.register_buffer("class_weights", torch.ones(len(LABELS) + 1))
 
     def adapt_to(self, cases: list[MeshCase]) -> None:
         vertices = np.concatenate([case.surface.vertices - case.surface.centre for case in cases])
         self.finder.extent = self.finder.extent or float(np.ptp(vertices, axis=0).max())
         if self.loss != "nll":
-            counts = sum(np.bincount(case.labels, minlength=len(LABELS) + 1) for case in cases)
+            labels = np.concatenate([case.dilated_labels(self.dilation_mm) for case in cases])
+            counts = np.bincount(labels, minlength=len(LABELS) + 1)
             weights = torch.as_tensor(counts).clamp(min=1).rsqrt()
             self.class_weights.copy_(weights / weights.mean())
 
@@ -126,7 +129,7 @@ class CloudModule(LandmarkModule):
         chosen = self.finder.choose(vertices, rng)
         padding = (0, self.finder.points - len(chosen))
         midlines = self.finder.scaled(case.midlines, case.surface)
-        labels = case.labels[chosen].astype(np.int64)
+        labels = case.dilated_labels(self.dilation_mm)[chosen].astype(np.int64)
         return {
             "points": torch.from_numpy(
                 np.pad(vertices[chosen] @ change, (padding, (0, 0)))

@@ -6,6 +6,7 @@ import shutil
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.distance import cdist
 from scipy.spatial.transform import Rotation
 
 import landmarks
@@ -110,6 +111,19 @@ def test_padding_enters_no_loss_and_rare_classes_weigh_more(root, loss):
     before = module.losses(batch)
     batch["points"][1, 1500:] = 7
     torch.testing.assert_close(module.losses(batch), before)
+
+
+def test_dilation_widens_the_training_labels_only(root):
+    (case, *_) = CombinedMeshes(str(root), splits="splits").meshes("train")
+    ridge, ligament = (
+        cdist(case.surface.vertices, case.points_of(name)).min(1) <= 15
+        for name in ("ridge", "ligament")
+    )
+    module = CloudModule(POINTNET, dilation_mm=15, points=2000)
+    module.adapt_to([case])
+    counts = module.sample(case, np.random.default_rng(0))["labels"].bincount().tolist()
+    assert counts[1:] == [(ridge & ~ligament).sum(), ligament.sum()]
+    assert np.count_nonzero(case.labels) < sum(counts[1:])
 
 
 def trained(config, data_root, folder, *options):
