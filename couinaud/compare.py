@@ -13,14 +13,9 @@ from couinaud.errors import InputError, unknown_name
 
 if TYPE_CHECKING:
     from couinaud.experiments.experiment import Experiment, Run
-    from couinaud.experiments.jobs import Outcome, Scorer
+    from couinaud.experiments.jobs import Outcome
 
 _SECTIONS = ("data", "model", "trainer", "wandb", "wandb_names")
-_SCORERS = {
-    "segments": "couinaud.experiments.segment_scores:score_segments",
-    "stages": "couinaud.experiments.stage_scores:score_stages",
-    "landmarks": "landmarks.comparison:score_landmarks",
-}
 
 
 def _parser() -> argparse.ArgumentParser:
@@ -71,10 +66,11 @@ def main(argv: Sequence[str] | None) -> None:
 
 
 def _carry_out(experiment: "Experiment", runs: list["Run"], args: Any) -> list["Outcome"]:
+    from couinaud.experiments.measures import SCORINGS
     from couinaud.experiments.report import write_results
     from couinaud.experiments.workers import find_devices, outcomes
 
-    scorer, devices = _scorer(experiment.scoring), find_devices(args.devices)
+    scorer, devices = resolve_name(SCORINGS[experiment.scoring].scorer), find_devices(args.devices)
     args.output.mkdir(parents=True, exist_ok=True)
     os.environ.setdefault("WANDB_RUN_GROUP", experiment.name)
     print(f"{len(runs)} runs on {', '.join(devices)}", flush=True)
@@ -87,12 +83,6 @@ def _carry_out(experiment: "Experiment", runs: list["Run"], args: Any) -> list["
     done.sort(key=lambda outcome: runs.index(outcome.run))
     write_results(done, args.output)
     return done
-
-
-def _scorer(name: str) -> "Scorer":
-    if name not in _SCORERS:
-        raise unknown_name("scoring", name, _SCORERS)
-    return resolve_name(_SCORERS[name])
 
 
 def _overrides(words: Iterable[str]) -> dict[str, Any]:

@@ -28,10 +28,11 @@ def trial_cases(job: Job, cases_of: Callable[[str, str], Sequence[Any]]) -> list
     """
     tested, own = json.dumps(job.trial.data), json.dumps(job.run.settings["data"])
     cases = [case for split in job.trial.splits for case in cases_of(tested, split)]
+    job.patients |= {case.name: case.patient for case in cases}
     if job.trial.name == job.run.trained_on:
         return cases
-    seen = {case.patient for split in ("train", "val") for case in cases_of(own, split)}
-    return [case for case in cases if case.patient not in seen]
+    seen = {case.patient.casefold() for split in ("train", "val") for case in cases_of(own, split)}
+    return [case for case in cases if case.patient.casefold() not in seen]
 
 
 def prepared_cases(job: Job, spacing: float) -> list[PreparedCase]:

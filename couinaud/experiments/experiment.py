@@ -1,7 +1,7 @@
 """An experiment's config, and the runs that it stands for."""
 
-from collections.abc import Collection, Iterator, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field, fields, replace
 from itertools import product
 from pathlib import Path
 from typing import Any, get_origin
@@ -9,10 +9,22 @@ from typing import Any, get_origin
 from couinaud.data.packaged import CONFIGS
 from couinaud.data.splits import SPLITS
 from couinaud.errors import InputError, unknown_name
-from couinaud.experiments.layers import Layers, Settings, find_config, read_yaml, stack
-from couinaud.experiments.measures import MEASURES
+from couinaud.experiments.layers import (
+    Layers,
+    Settings,
+    find_config,
+    last_overrides,
+    read_yaml,
+    stack,
+    take_grid,
+)
+from couinaud.experiments.measures import SCORINGS
+from couinaud.io.masks import split_spec
+from couinaud.io.tables import read_table
+from couinaud.networks.registry import NETWORKS
 
 SHIPPED = "shipped"
+PAPERS = CONFIGS / "experiments" / "papers.csv"
 FORMS: dict[type, str] = {list: "a list, as in [a, b]", dict: "lines of `name: value`"}
 
 
@@ -87,21 +99,34 @@ class Experiment:
         variants = list(self._variants())
         names = [name for name, _, _ in variants]
         _check_names("method", [*filter(None, [self.main]), *self.features], names)
-        return [
+        runs = [
             self._run(name, method, point, dataset, seed, overrides, cache)
             for seed, dataset in product(self.seeds, self.train or self.datasets)
             for name, method, point in variants
             # Another tool's predictions do not depend on our seed.
             if seed == self.seeds[0] or "predictions" not in self._stack(method)
         ]
+        self._check_distinct(runs, {name: [method, point] for name, method, point in variants})
+        return runs
+
+    def _check_distinct(self, runs: list[Run], layers: dict[str, Layers]) -> None:
+        """Two methods would otherwise share a run, and their difference be reported as zero."""
+        first: dict[str, str] = {}
+        for run in runs:
+            other = first.setdefault(repr(replace(run, method="")), run.method)
+            start = [self.base, self.datasets[run.trained_on]]
+            if self._stack(start, layers[other]) != self._stack(start, layers[run.method]):
+                raise InputError(
+                    f"{self.path}: {other} and {run.method} end up with the same settings. What "
+                    "tells them apart is overridden by `scale`, `sizes` or the command line."
+                )
 
     def _variants(self) -> Iterator[tuple[str, Layers, Settings]]:
         """Each method's name and layers, at each point of its own grid and the experiment's."""
         for name, method in (self.methods or {"" if self.grid else "base": None}).items():
-            grid = self.grid
-            if isinstance(method, Mapping) and "grid" in method:
-                method = dict(method)
-                grid = grid | self._mapping(method.pop("grid"), "grid")
+            grid, (method, own_grids) = dict(self.grid), take_grid(method)
+            for own in own_grids:
+                grid |= self._mapping(own, "grid")
             if not all(isinstance(values, list) and values for values in grid.values()):
                 raise InputError(f"{self.path}: each key of a grid needs a list of values.")
             for values in product(*grid.values()):
@@ -131,12 +156,14 @@ class Experiment:
             chosen = self._stack(self.base, self.datasets[data], method)
             module = self._mapping(chosen.get("model", {}), "model")
             network = self._mapping(module.get("network", {}), "model.network").get("name")
-            seeded = {"seed_everything": seed}
-            return complete(chosen, self.scale, self.sizes.get(str(network)), seeded, point, typed)
+            scaled = [chosen, self.scale, self.sizes.get(str(network))]
+            return complete(scaled, last_overrides(method), {"seed_everything": seed}, point, typed)
 
         def model(source: str) -> str | Settings:
-            if source == SHIPPED or source.endswith(".safetensors"):
+            if source == SHIPPED:
                 return source
+            if source.endswith(".safetensors"):
+                return self._located(source)
             shared = {key: value for key, value in typed.items() if not key.startswith("model.")}
             return complete(source, shared)
 
@@ -150,16 +177,27 @@ class Experiment:
             for tested in self.test or [dataset]
         ]
         sources = self._mapping(settings.pop("models", {}), "models")
+        for stage in sources.keys() - set(stages := SCORINGS[self.scoring].stages):
+            raise InputError(
+                f"{self.path}: {name} has a model for '{stage}', but `scoring: {self.scoring}` "
+                f"reads {', '.join(stages) or 'none'}."
+            )
         models = {stage: model(str(source)) for stage, source in sources.items()}
         predictions = settings.pop("predictions", None)
         if predictions and self.scoring != "segments":
             raise InputError(
                 f"{self.path}: {name} has `predictions`, which need `scoring: segments`."
             )
+        predictions = predictions and self._located(str(predictions))
         no_data = self.no_data.get(dataset)
         return Run(
             name, dataset, seed, settings, trials, self.scoring, models, predictions, no_data
         )
+
+    def _located(self, spec: str) -> str:
+        """A path, perhaps with `:VALUES`, from beside the experiment's file if it is there."""
+        beside = str(self.path.parent / spec)
+        return beside if split_spec(beside)[0].exists() else spec
 
     def _mapping(self, value: Any, key: str) -> Settings:
         if not isinstance(value, dict):
@@ -221,7 +259,12 @@ def _checked(path: Path, keys: dict[str, Any]) -> Experiment:
     named = [*experiment.train, *experiment.test, *experiment.no_data]
     _check_names("dataset", named, experiment.datasets)
     _check_names("split", [experiment.split, *experiment.external_splits], SPLITS)
-    _check_names("measure", experiment.measures, MEASURES)
+    _check_names("scoring", [experiment.scoring], SCORINGS)
+    measures = SCORINGS[experiment.scoring].measures
+    _check_names(f"measure of {experiment.scoring}", experiment.measures, measures)
+    _check_names("network", experiment.sizes, NETWORKS)
+    if experiment.paper:
+        _check_names("paper", [experiment.paper], {row["experiment"] for row in read_table(PAPERS)})
     return experiment
 
 

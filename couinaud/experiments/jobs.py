@@ -31,6 +31,7 @@ class Job:
         models: a model file for each stage that the run names, and for the one that it trained.
         folder: where its predictions go.
         arrays: for the figures, to be filled in.
+        patients: by case, filled in when the trial's cases are listed.
     """
 
     run: Run
@@ -39,6 +40,7 @@ class Job:
     folder: Path
     device: str
     arrays: dict[str, np.ndarray] = field(default_factory=dict)
+    patients: dict[str, str] = field(default_factory=dict)
 
     def picture(self, case: str, truth: np.ndarray, prediction: np.ndarray) -> None:
         """Keep two (H, W, 3) uint8 pictures of a case for the side-by-side overlays."""
@@ -73,8 +75,9 @@ class Outcome:
         return {"method": self.run.method, "trained_on": trained_on, "seed": self.run.seed}
 
     def add(self, trial: Trial, rows: Iterable[Row]) -> None:
-        start = self.names | {"tested_on": trial.name, "case": "", "structure": WHOLE}
-        self.results += [start | {"status": OK, "note": "", "dice": None} | row for row in rows]
+        start = self.names | {"tested_on": trial.name, "case": "", "patient": ""}
+        start |= {"structure": WHOLE, "status": OK, "note": "", "dice": None}
+        self.results += [start | row for row in rows]
 
     def end(self, status: str, note: str) -> "Outcome":
         """Mark every trial as not scored."""
@@ -130,7 +133,7 @@ def _score(job: Job, scorer: Scorer) -> Row:
     if path.exists() and not job.run.predictions:
         return json.loads(path.read_text())
     started = time.process_time()
-    rows = list(scorer(job))
+    rows = [row | {"patient": job.patients.get(row["case"], "")} for row in scorer(job)]
     if not rows:
         raise InputError(
             f"{job.trial.name} has no labelled {' or '.join(job.trial.splits)} case that "

@@ -9,6 +9,7 @@ import json
 from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from functools import lru_cache
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -50,6 +51,22 @@ def stack(layers: Layers, beside: Path) -> Settings:
     for layer in _each(layers, beside):
         settings = _merged(settings, _nested(layer))
     return settings
+
+
+def take_grid(layers: Layers) -> tuple[Layers, list[Any]]:
+    """The layers without their `grid` keys, and the values that those had."""
+    if isinstance(layers, list):
+        parts = [take_grid(layer) for layer in layers]
+        return [rest for rest, _ in parts], [grid for _, grids in parts for grid in grids]
+    if isinstance(layers, Mapping) and "grid" in layers:
+        return {key: value for key, value in layers.items() if key != "grid"}, [layers["grid"]]
+    return layers, []
+
+
+def last_overrides(layers: Layers) -> list[Any]:
+    """The mappings of overrides that follow the last named config."""
+    listed = layers if isinstance(layers, list) else [layers]
+    return list(takewhile(lambda layer: isinstance(layer, Mapping), listed[::-1]))[::-1]
 
 
 def for_fit(settings: Any) -> Any:

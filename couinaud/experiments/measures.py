@@ -43,3 +43,30 @@ MEASURES = {
     "ligament_mm": Measure("Ligament mm", "chamfer_mm", "ligament"),
     "missed": Measure("Missed %", "missed", scale=100, digits=0),
 }
+
+
+@dataclass(frozen=True)
+class Scoring:
+    """A way to score runs: its scorer's import path, what it measures, and the models it reads."""
+
+    scorer: str
+    measures: tuple[str, ...]
+    stages: tuple[str, ...] = ()
+
+
+_OF_SEGMENTS = ("accuracy", "dice", "asd_mm", "hd95_mm")
+_OF_STAGES = ("liver_dice", "vessel_dice", "seconds", "liver_s", "vessels_s")
+SCORINGS = {
+    "segments": Scoring(
+        "couinaud.experiments.segment_scores:score_segments", _OF_SEGMENTS, ("segments",)
+    ),
+    "stages": Scoring(
+        "couinaud.experiments.stage_scores:score_stages",
+        (*_OF_SEGMENTS, *_OF_STAGES, "sampling_s", "network_s", "rebuilding_s"),
+        ("liver", "vessels", "segments"),
+    ),
+    "landmarks": Scoring(
+        "landmarks.comparison:score_landmarks",
+        ("dice", "chamfer_mm", "ridge_mm", "ligament_mm", "missed"),
+    ),
+}

@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from statistics import fmean, stdev
 from typing import Any
 
@@ -14,6 +14,11 @@ from couinaud.experiments.measures import FAILED, NO_DATA, OK, Measure
 
 Row = Mapping[str, Any]
 RESAMPLES = 10_000
+
+
+def patient_of(row: Row) -> str:
+    """The unit of every statistic, since two scans of one liver are not independent."""
+    return str(row.get("patient") or row["case"]).casefold()
 
 
 @dataclass(frozen=True)
@@ -34,30 +39,34 @@ class Entry:
         scored = any(row["status"] == OK for row in self.rows)
         return OK if scored else FAILED if self.failures else NO_DATA
 
-    def means(self, measure: Measure, by: str = "case") -> dict[str, float]:
-        """The measure for each case, averaged over seeds; or for each seed, over cases."""
+    def of_each_seed(self) -> list["Entry"]:
+        seeds = dict.fromkeys(row["seed"] for row in self.rows)
+        return [replace(self, rows=[r for r in self.rows if r["seed"] == seed]) for seed in seeds]
+
+    def means(self, measure: Measure) -> dict[str, float]:
+        """The measure for each patient, averaged over the patient's cases and the seeds."""
         values = defaultdict(list)
         for row in self.rows:
             if row["status"] == OK and row["structure"] == measure.structure:
                 cell = row.get(measure.column)
                 # Blank or NaN is a score that does not apply, as for a segment that a liver lacks.
                 if cell not in (None, "") and not math.isnan(float(cell)):
-                    values[str(row[by])].append(float(cell) * measure.scale)
+                    values[patient_of(row)].append(float(cell) * measure.scale)
         return {key: fmean(group) for key, group in values.items()}
 
 
 @dataclass(frozen=True)
 class Summary:
-    """One measure of one entry. What too few cases or seeds leave open is NaN.
+    """One measure of one entry. What too few patients or seeds leave open is NaN.
 
     Attributes:
-        low, high: the 95% percentile bootstrap interval of the mean over cases.
+        low, high: the 95% percentile bootstrap interval of the mean over patients.
         seed_sd: the standard deviation of that mean between seeds.
-        difference: the mean of this entry less the main one, over the cases that both scored.
+        difference: the mean of this entry less the main one, over the patients that both scored.
         p: of Wilcoxon's two-sided signed-rank test on those differences.
     """
 
-    cases: int
+    patients: int
     mean: float
     sd: float
     low: float
@@ -92,10 +101,11 @@ def main_entry(entries: Sequence[Entry], method: str | None, measure: Measure) -
 def summarise(entry: Entry, measure: Measure, main: Entry | None) -> Summary | None:
     if not (scores := entry.means(measure)):
         return None
-    values, seeds = list(scores.values()), list(entry.means(measure, by="seed").values())
+    values = list(scores.values())
+    seeds = [fmean(got.values()) for seed in entry.of_each_seed() if (got := seed.means(measure))]
     own = len(values), fmean(values), _sd(values), *interval(values), _sd(seeds)
     others = {} if main is None or main is entry else main.means(measure)
-    if not (gaps := [score - others[case] for case, score in scores.items() if case in others]):
+    if not (gaps := [score - others[who] for who, score in scores.items() if who in others]):
         return Summary(*own)
     p = math.nan if len(gaps) < 2 else float(wilcoxon(gaps).pvalue) if any(gaps) else 1.0
     return Summary(*own, fmean(gaps), *interval(gaps), p)

@@ -5,14 +5,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 from typing import Any
 
-from couinaud.data.packaged import CONFIGS
-from couinaud.experiments.experiment import Experiment
+from couinaud.experiments.experiment import PAPERS, Experiment
 from couinaud.experiments.markup import Table
 from couinaud.experiments.measures import ELSEWHERE, MEASURES, OK, Measure
-from couinaud.experiments.statistics import Entry, Row, entries_by_test, main_entry, summarise
+from couinaud.experiments.statistics import (
+    Entry,
+    Row,
+    entries_by_test,
+    main_entry,
+    patient_of,
+    summarise,
+)
 from couinaud.io.tables import read_table
-
-PAPERS = CONFIGS / "experiments" / "papers.csv"
 
 
 def tables(experiment: Experiment, results: Sequence[Row]) -> list[Table]:
@@ -50,17 +54,17 @@ def _table(experiment: Experiment, entries: list[Entry], published: list[dict[st
         best = "" if experiment.main else ", the best here"
         caption += f". {measures[0].title} is compared with that of {main.method}{best}"
     cells = [[row[title] for title in header] for row in rows]
-    return Table(f"{caption}.", header, cells, text_columns=header.index("Cases"))
+    return Table(f"{caption}.", header, cells, text_columns=header.index("Patients"))
 
 
 def _ours(entry: Entry, measures: list[Measure], main: Entry | None) -> dict[str, str]:
     summaries = [summarise(entry, measure, main) for measure in measures]
-    count = len({row["case"] for row in entry.rows if row["status"] == OK})
-    cases = f"{count} ({entry.failures} failed)" if entry.failures else str(count)
+    count = len({patient_of(row) for row in entry.rows if row["status"] == OK})
+    patients = f"{count} ({entry.failures} failed)" if entry.failures else str(count)
     cells = {
         "Method": entry.method,
         "Trained on": entry.trained_on,
-        "Cases": cases if entry.status == OK else entry.status,
+        "Patients": patients if entry.status == OK else entry.status,
     }
     for measure, summary in zip(measures, summaries, strict=True):
         stats = asdict(summary) if summary else {}

@@ -4,7 +4,6 @@ import json
 import logging
 import re
 import sys
-import time
 import warnings
 from pathlib import Path
 from typing import Any
@@ -61,7 +60,6 @@ def _fit(settings: Settings, folder: Path, device: str) -> None:
         "trainer.enable_model_summary": False,
         "trainer.enable_progress_bar": sys.stdout.isatty(),
     }
-    started, started_cpu = time.perf_counter(), time.process_time()
     try:
         cli = fit([f"--{key}={value}" for key, value in options.items()], "couinaud compare")
     except SystemExit as stop:
@@ -70,8 +68,7 @@ def _fit(settings: Settings, folder: Path, device: str) -> None:
     cost = {
         "steps": cli.trainer.global_step,
         "parameters": sum(weight.numel() for weight in cli.model.network.parameters()),
-        "training_s": round(time.perf_counter() - started, 1),
-        "training_cpu_s": round(time.process_time() - started_cpu, 1),
+        **{name: round(seconds, 1) for name, seconds in cli.stopwatch.state_dict().items()},
     }
     with atomic_path(folder / COST) as scratch:
         scratch.write_text(json.dumps(cost))

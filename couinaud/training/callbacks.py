@@ -1,6 +1,7 @@
 """Callbacks that every run has."""
 
 import math
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
@@ -15,6 +16,20 @@ from couinaud.errors import InputError
 from couinaud.io.tables import write_table
 from couinaud.training.checkpoints import MONITOR
 from couinaud.training.wandb_logger import WandbLogger
+
+
+class Stopwatch(Callback):
+    """The seconds that a run has taken, over all its starts."""
+
+    def __init__(self) -> None:
+        self.clocks = {"training_s": time.perf_counter, "training_cpu_s": time.process_time}
+        self.zeros = {name: clock() for name, clock in self.clocks.items()}
+
+    def state_dict(self) -> dict[str, Any]:
+        return {name: clock() - self.zeros[name] for name, clock in self.clocks.items()}
+
+    def load_state_dict(self, state_dict: dict[str, Any]) -> None:
+        self.zeros = {name: zero - state_dict[name] for name, zero in self.zeros.items()}
 
 
 class LossWatch(Callback):

@@ -17,7 +17,7 @@ from lightning.pytorch.utilities import rank_zero_info
 from lightning.pytorch.utilities.exceptions import MisconfigurationException, SIGTERMException
 
 from couinaud.errors import InputError
-from couinaud.training.callbacks import CaseTables, LossWatch, Progress
+from couinaud.training.callbacks import CaseTables, LossWatch, Progress, Stopwatch
 from couinaud.training.checkpoint_file import read_checkpoint
 from couinaud.training.checkpoints import AtomicCheckpoints, SameSettings, best_and_last, flatten
 from couinaud.training.hardware import for_this_machine, keep_freed_memory
@@ -45,6 +45,7 @@ class TrainingCLI(ConfigCLI):
     """
 
     def __init__(self, argv: Sequence[str] | None = None, prog: str = "couinaud fit") -> None:
+        self.stopwatch = Stopwatch()
         super().__init__(argv, prog, "Train a model from a config.")
 
     def instantiate_trainer(self, **kwargs: Any) -> Trainer:
@@ -64,6 +65,7 @@ class TrainingCLI(ConfigCLI):
             LossWatch(),
             *_as_list(trainer["callbacks"]),
             CaseTables(),
+            self.stopwatch,
             SameSettings(learned, run, self.config.resume_changed),
         ]
         has_bar = any(isinstance(callback, ProgressBar) for callback in trainer["callbacks"])

@@ -2,6 +2,7 @@ import errno
 import os
 import signal
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import yaml
@@ -145,6 +146,8 @@ def test_ctrl_c_and_a_full_disk_lose_nothing(finished, tmp_path, monkeypatch, no
     options = ["--trainer.max_epochs=2", "--data.samples_per_epoch=2"]
     options += ["--data.cache", str(finished[1] / "runs" / "cache")]
     monkeypatch.setattr(CtrlC, "epochs", [])
+    clocks = SimpleNamespace(perf_counter=lambda: 3600 * len(CtrlC.epochs), process_time=float)
+    monkeypatch.setattr("couinaud.training.callbacks.time", clocks)
     with monkeypatch.context() as patch:
         patch.setattr(CtrlC, "armed", True)
         assert compare(config, output, *options) == 130
@@ -160,6 +163,8 @@ def test_ctrl_c_and_a_full_disk_lose_nothing(finished, tmp_path, monkeypatch, no
     assert "No space left" in rows_of(output, "one")[0]["note"]
     assert compare(config, output, *options) == 0
     assert CtrlC.epochs == [0, 1]
+    # Each epoch put the clock forward by an hour, the first of them before the interruption.
+    assert float(read_table(output / "runs.csv")[0]["training_s"]) == 2 * 3600
     assert [row["status"] for row in rows_of(output, "one")] == ["ok"] * 4
 
 
@@ -179,6 +184,7 @@ def test_another_dataset_is_scored_without_the_patients_trained_on(finished, tmp
     scored = [(row["tested_on"], row["case"]) for row in rows if row["trained_on"] == "own"]
     unseen = {row["case"] for row in rows_of(output, "point_voxel")}
     assert set(scored) == {(test, case) for test in ("own", "other") for case in unseen}
+    assert all(row["patient"] for row in rows if row["trained_on"] == "own")
     assert {row["status"] for row in rows if row["trained_on"] == "other"} == {"no data"}
 
 

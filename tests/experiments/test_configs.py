@@ -5,9 +5,9 @@ import torch
 
 from couinaud.compare import main
 from couinaud.data.packaged import CONFIGS
-from couinaud.experiments.experiment import read_experiment
+from couinaud.experiments.experiment import PAPERS, read_experiment
 from couinaud.experiments.layers import fingerprint, for_fit, stack
-from couinaud.experiments.tables import PAPERS
+from couinaud.experiments.measures import MEASURES, SCORINGS
 from couinaud.io.tables import read_table
 from couinaud.networks.registry import build_network
 from couinaud.training.parser import ConfigCLI
@@ -19,7 +19,7 @@ RUN_COUNTS = {
     "automatic": 6,
     "distance_loss": 14,
     "timing": 3,
-    "midline": 12,
+    "midline": 18,
     "midline_search": 112,
     "smoke": 19,
 }
@@ -115,6 +115,32 @@ def test_a_grid_multiplies_the_methods(tmp_path, capsys):
     assert not (tmp_path / "out").exists()
 
 
+def test_a_method_s_own_overrides_and_grid_outlast_the_scaling(tmp_path):
+    (config := tmp_path / "mine.yaml").write_text(
+        "extends: smoke\nmain: null\nfeatures: []\nmethods:\n"
+        "  unet: [methods/unet, {model.optimiser.learning_rate: 0.5, grid: {model.mixup: [0, 1]}}]"
+    )
+    models = [run.settings["model"] for run in runs_of(str(config))]
+    assert [(m["optimiser"]["learning_rate"], m["mixup"]) for m in models] == [(0.5, 0), (0.5, 1)]
+    assert models[0]["inputs"]["grid"] == [16, 16, 16]
+
+
+def test_files_are_found_beside_the_experiment(tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "ours.safetensors").touch()
+    (config := tmp_path / "mine.yaml").write_text(
+        "base: demo\nmethods:\n  a: {predictions: 'theirs:1-4,5=4'}\n"
+        "  b: {models: {segments: ours.safetensors}}"
+    )
+    theirs, ours = runs_of(str(config))
+    assert theirs.predictions == f"{tmp_path / 'theirs'}:1-4,5=4"
+    assert ours.models == {"segments": str(tmp_path / "ours.safetensors")}
+
+
+def test_every_measure_is_given_by_some_scoring():
+    assert {name for scoring in SCORINGS.values() for name in scoring.measures} == set(MEASURES)
+
+
 @pytest.mark.parametrize(
     ("text", "options", "message"),
     [
@@ -128,6 +154,13 @@ def test_a_grid_multiplies_the_methods(tmp_path, capsys):
         ("extends: baselines\ntest: [LiTs]", [], "Did you mean 'LiTS'?"),
         ("extends: mine.yaml", [], "extends itself"),
         ("methods: {a: }", [], "has no data"),
+        ("base: demo\nmethods: {a: {models: {segmnts: shipped}}}", [], "model for 'segmnts'"),
+        ("base: demo\nmethods: {a: {models: {liver: shipped}}}", [], "reads segments"),
+        ("base: demo\nsizes: {pointvoxel: {}}", [], "Did you mean 'point_voxel'?"),
+        ("base: demo\npaper: basline", [], "Did you mean 'baselines'?"),
+        ("base: demo\nscoring: segment", [], "Did you mean 'segments'?"),
+        ("base: demo\nmeasures: [chamfer_mm]", [], "measure of segments 'chamfer_mm'"),
+        ("base: demo\ngrid: {model.mixup: [0, 1]}", ["--model.mixup=2"], "the same settings"),
         ("model: {}", [], "is a training config"),
         ("base: demo", ["--reduced"], "no `reduced` section"),
         ("base: demo", ["--reduce"], "Did you mean '--reduced'?"),

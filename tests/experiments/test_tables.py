@@ -26,11 +26,19 @@ def test_differences_are_paired_by_case_after_averaging_the_seeds():
     results += rows("other", ours - np.linspace(0.01, 0.03, 6))[::-1]
     experiment = Experiment(Path("test.yaml"), main="ours", measures=["accuracy"])
     main, other = summary_rows(experiment, results)
-    assert (main["cases"], main["mean"]) == (6, pytest.approx(70))
+    assert (main["patients"], main["mean"]) == (6, pytest.approx(70))
     assert main["sd"] == pytest.approx(100 * ours.std(ddof=1))
     assert main["seed_sd"] == pytest.approx(20 / 2**0.5)
     # All six differences have one sign, which two of 64 assignments do.
     assert (other["difference"], other["p"]) == (pytest.approx(-2), pytest.approx(2 / 64))
+
+
+def test_repeat_scans_of_one_patient_count_once():
+    results = rows("ours", [0.5] * 4) + rows("other", [0.6, 0.7, 0.8, 0.9])
+    results = [row | {"patient": "A" if row["case"] < "case3" else "B"} for row in results]
+    experiment = Experiment(Path("test.yaml"), main="ours", measures=["accuracy"])
+    _, other = summary_rows(experiment, results)
+    assert (other["patients"], other["mean"], other["p"]) == (2, pytest.approx(80), 0.5)
 
 
 def test_the_interval_is_scipy_s_percentile_bootstrap():
