@@ -44,15 +44,15 @@ reduced:
   test: [3Dircadb+LiTS, MSD8]
   external_splits: [train, val, test]
   scale:
-    trainer: {max_epochs: 2, check_val_every_n_epoch: 2}
-    data: {batch_size: 2, samples_per_epoch: 150, fill_vessels: false}
+    trainer: {max_epochs: 6, check_val_every_n_epoch: 1}
+    data: {batch_size: 2, samples_per_epoch: 400}
     model:
-      inputs: {spacing: 3.0, window: [-40, 160], points: 4000}
-      augmentation: {motion.flip: false, drop_image: 0.3, drop_vessels: 0.3}
-      optimiser: {name: muon, learning_rate: 0.01, anneal: true}
+      inputs: {spacing: 3.0, window: [-40, 160], points: 8000}
+      augmentation: {motion.flip: false, drop_image: 0.3}
+      optimiser: {name: muon, learning_rate: 0.005, weight_decay: 0.1, anneal: true}
   sizes:
     point_voxel:
-      model.network: {widths: [16, 32, 32], resolutions: [16, 8, 4], decoder: [64, 64, 32]}
+      model.network: {widths: [16, 32, 32], resolutions: [32, 16, 8], decoder: [64, 64, 32]}
     monai_unet:
       model.network: {widths: [16, 32, 48, 64], norm: batch}
       model.inputs.grid: [32, 32, 32]

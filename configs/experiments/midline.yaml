@@ -32,9 +32,9 @@ reduced:
   no_data: {P2ILF: only one of its patients is public}
   external_splits: [train, val, test]
   scale:
-    trainer: {max_epochs: 6, check_val_every_n_epoch: 1, callbacks: []}
-    data: {batch_size: 4, samples_per_epoch: 400}
-    model: {points: 1536, scales: [0.85, 1.15], degrees: 15, learning_rate: 0.005, flat_epochs: 1}
+    trainer: {max_epochs: 40, check_val_every_n_epoch: 1, callbacks: []}
+    data: {batch_size: 8, samples_per_epoch: 800}
+    model: {points: 1536}
   sizes:
     pointnet:
       model.network: {widths: [32, 64, 128], decoder: [128, 64, 32]}
