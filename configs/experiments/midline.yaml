@@ -22,7 +22,7 @@ methods:
   pointnet_midline: {model.loss: midline, model.network.name: pointnet}
   pointnet_weighted: {model.loss: weighted, model.network.name: pointnet}
   pointnet_nll: {model.loss: nll, model.network.name: pointnet}
-  # Not in the paper. Its authors' code widens the training labels by 15 mm.
+  # Not in the paper. One version of its authors' code widens the labels by 15 mm.
   dilated_midline: {model.loss: midline, model.dilation_mm: 15}
   dilated_weighted: {model.loss: weighted, model.dilation_mm: 15}
   # At the paper's sharpness, the loss is lower for a blob at the ridge's centre than for the ridge.
