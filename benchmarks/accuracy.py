@@ -18,11 +18,10 @@ from scipy import ndimage
 from couinaud import evaluate, predict
 from couinaud.errors import InputError
 from couinaud.inference.pipeline import Pipeline
-from couinaud.inference.roll import rolled
 from couinaud.io.images import read_volume, write_volume
 from couinaud.io.placement import resample_labels
 from couinaud.io.tables import read_table
-from couinaud.io.volume import Volume, nonzero_box
+from couinaud.io.volume import Volume, nonzero_box, rolled
 from couinaud.preprocessing.resampling import labels_at, lps_grid, voxel_centres
 
 # These are 3Dircadb's patients again, under wrong headers.

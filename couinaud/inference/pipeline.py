@@ -20,13 +20,13 @@ from couinaud.inference.inputs import Inputs, read_inputs
 from couinaud.inference.islands import remove_islands
 from couinaud.inference.lattice import paint
 from couinaud.inference.models import Models
-from couinaud.inference.roll import find_roll, roll_warning, rolled
+from couinaud.inference.roll import find_roll, roll_warning
 from couinaud.inference.segments import Field, confidence_map, label_liver, without
 from couinaud.inference.vessels import shows_vessels, vessel_mask
 from couinaud.io.formats import PROVENANCE
 from couinaud.io.images import Source
 from couinaud.io.placement import resample_labels
-from couinaud.io.volume import Volume
+from couinaud.io.volume import Volume, rolled
 from couinaud.preprocessing.baseline_views import with_scan
 from couinaud.preprocessing.crop import LiverCrop, crop_liver, with_vessels
 from couinaud.preprocessing.resampling import mirror

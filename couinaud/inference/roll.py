@@ -7,9 +7,9 @@ import numpy as np
 
 from couinaud.inference.plausibility import confidence_from_shape
 from couinaud.inference.segments import SegmentFinder
-from couinaud.io.volume import Volume
+from couinaud.io.volume import rolled
 from couinaud.preprocessing.crop import LiverCrop
-from couinaud.preprocessing.warp import about, rotation
+from couinaud.preprocessing.warp import rotation
 
 # The livers of patients on their backs are turned by about 7 degrees, one from another.
 LEAST_DEGREES = 20
@@ -18,12 +18,6 @@ TRIED_DEGREES = range(-110, 111, 5)
 # Mahalanobis distances: what a straightened liver must stay under, and by what factor it must gain.
 STRAIGHT_SHAPE = 6.0
 LEAST_GAIN = 1.25
-
-
-def rolled(volume: Volume, degrees: float) -> Volume:
-    """The same voxels, turned about the head-to-feet axis. Positive raises the patient's right."""
-    turn = about(np.zeros(3), rotation(np.array([0.0, 0.0, degrees])))
-    return Volume(volume.array, turn @ volume.affine) if degrees else volume
 
 
 def find_roll(crop: LiverCrop, finder: SegmentFinder) -> int:

@@ -46,3 +46,9 @@ def recorded_absent(provenance: dict[str, Any] | None) -> frozenset[int]:
     absent = (provenance or {}).get("absent")
     listed = absent if isinstance(absent, list) else []
     return frozenset(label for label in listed if isinstance(label, int))
+
+
+def recorded_roll(provenance: dict[str, Any] | None) -> int:
+    """The degrees by which the prediction found the patient rolled."""
+    degrees = (provenance or {}).get("roll_degrees")
+    return degrees % 360 if isinstance(degrees, int) else 0

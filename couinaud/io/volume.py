@@ -66,6 +66,13 @@ class Volume:
         return Volume(self.array[box], affine)
 
 
+def rolled(volume: Volume, degrees: float) -> Volume:
+    """The same voxels, turned about the head-to-feet axis. Positive raises the patient's right."""
+    turn, cosine, sine = np.eye(4), np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
+    turn[:2, :2] = [[cosine, -sine], [sine, cosine]]
+    return Volume(volume.array, turn @ volume.affine) if degrees else volume
+
+
 def nonzero_box(array: np.ndarray, margin: int = 0) -> tuple[slice, ...]:
     """The slices that hold every non-zero voxel of a (D, H, W) array that has one."""
     occupied = np.max if array.dtype.kind == "u" else np.any  # `any` is slow on integers

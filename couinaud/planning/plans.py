@@ -13,9 +13,9 @@ from couinaud.io.formats import PROVENANCE
 from couinaud.io.images import Source
 from couinaud.io.masks import LabelMap, read_mask, read_segments, split_spec
 from couinaud.io.placement import place_mask
-from couinaud.io.provenance import read_provenance, recorded_absent
+from couinaud.io.provenance import read_provenance, recorded_absent, recorded_roll
 from couinaud.io.scans import read_scan
-from couinaud.io.volume import Volume
+from couinaud.io.volume import Volume, rolled
 from couinaud.planning import checks, figures
 from couinaud.planning.body import Body, body_of
 from couinaud.planning.figures import Record
@@ -139,9 +139,10 @@ def make_plan(
             f"{name} labels {', '.join(numerals(present))}, declared absent. "
             "Correct the labels or --absent."
         )
+    straight = rolled(labels, -recorded_roll(provenance))
     warnings = [
         *recorded.get("warnings", ()),
-        *checks.side_warnings(labels, name, mirrored or bool(recorded.get("mirrored"))),
+        *checks.side_warnings(straight, name, mirrored or bool(recorded.get("mirrored"))),
         *checks.volume_warnings(liver, labels, ct is not None, gone),
         *checks.tumour_warnings(liver, earlier),
     ]

@@ -14,9 +14,8 @@ from scipy import ndimage
 import couinaud
 from couinaud import predict
 from couinaud.inference.model_file import load_model, save_model, shipped_model
-from couinaud.inference.roll import rolled
 from couinaud.io.images import read_volume, write_volume
-from couinaud.io.volume import Volume, nonzero_box
+from couinaud.io.volume import Volume, nonzero_box, rolled
 from couinaud.metrics.scores import score_case
 from couinaud.preprocessing.resampling import in_lps_order, mirror
 from tests.storage_orders import ORDERS, stored_as

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -6,7 +7,7 @@ from pytest import approx
 
 from couinaud.errors import InputError
 from couinaud.io.images import to_image
-from couinaud.io.volume import nonzero_box
+from couinaud.io.volume import nonzero_box, rolled
 from couinaud.planning import make_plan
 from couinaud.planning.report.wording import describe_resection
 from couinaud.planning.resections import NUMERALS, parse_resection
@@ -147,6 +148,13 @@ def test_a_mirrored_header_is_refused_unless_declared():
         make_plan(mirrored)
     assert "mirrored" in make_plan(mirrored, mirrored=True).warnings[0]
     assert "orientation" in make_plan(LIVER.with_array(LIVER.array[::-1])).warnings[0]
+
+
+def test_a_recorded_roll_is_not_taken_for_wrong_numbering():
+    lying = rolled(LIVER, -150)
+    assert "numbering" in make_plan(lying).warnings[0]
+    record = {"couinaud": json.dumps({"roll_degrees": -150})}
+    assert make_plan(replace(lying, header=record)).warnings == make_plan(LIVER).warnings
 
 
 @pytest.fixture
