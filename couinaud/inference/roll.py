@@ -3,13 +3,10 @@
 The segment model draws its borders along the scanner's axes, and knows turns of up to 15 degrees.
 """
 
-import numpy as np
-
 from couinaud.inference.plausibility import confidence_from_shape
 from couinaud.inference.segments import SegmentFinder
-from couinaud.io.volume import rolled
+from couinaud.io.volume import roll_matrix, rolled
 from couinaud.preprocessing.crop import LiverCrop
-from couinaud.preprocessing.warp import rotation
 
 # The livers of patients on their backs are turned by about 7 degrees, one from another.
 LEAST_DEGREES = 20
@@ -26,8 +23,7 @@ def find_roll(crop: LiverCrop, finder: SegmentFinder) -> int:
         return 0
     points = crop.scaffold.numpy()[::4]
     distances = {
-        degrees: prior.distance(points @ rotation(np.array([0.0, 0.0, degrees])))
-        for degrees in TRIED_DEGREES
+        degrees: prior.distance(points @ roll_matrix(degrees)[:3, :3]) for degrees in TRIED_DEGREES
     }
     best = min(distances, key=distances.__getitem__)
     is_usual = distances[best] < min(STRAIGHT_SHAPE, distances[0] / LEAST_GAIN)

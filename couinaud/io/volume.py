@@ -66,11 +66,16 @@ class Volume:
         return Volume(self.array[box], affine)
 
 
-def rolled(volume: Volume, degrees: float) -> Volume:
-    """The same voxels, turned about the head-to-feet axis. Positive raises the patient's right."""
+def roll_matrix(degrees: float) -> np.ndarray:
+    """(4, 4) turn about the head-to-feet axis. A positive one raises the patient's right."""
     turn, cosine, sine = np.eye(4), np.cos(np.radians(degrees)), np.sin(np.radians(degrees))
     turn[:2, :2] = [[cosine, -sine], [sine, cosine]]
-    return Volume(volume.array, turn @ volume.affine) if degrees else volume
+    return turn
+
+
+def rolled(volume: Volume, degrees: float) -> Volume:
+    """The same voxels, under a header that is turned by `roll_matrix`."""
+    return Volume(volume.array, roll_matrix(degrees) @ volume.affine) if degrees else volume
 
 
 def nonzero_box(array: np.ndarray, margin: int = 0) -> tuple[slice, ...]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import combinations, combinations_with_replacement
+from math import prod
 
 import numpy as np
 
@@ -14,9 +15,12 @@ LEAST_SPREAD = 0.02
 
 def shape_features(points: np.ndarray) -> np.ndarray:
     """(16,) for (N, 3) points that fill a shape: its log widths, correlations and skews."""
-    spread = np.maximum(points.std(0, dtype=np.float64), 1e-3)
-    standard = (points - points.mean(0, dtype=np.float64)) / spread
-    return np.array([*np.log(spread), *(standard[:, axes].prod(1).mean() for axes in MOMENTS)])
+    # One row for each axis, since numpy reduces slowly across three columns.
+    rows = np.ascontiguousarray(points.T, np.float64)
+    spread = np.maximum(rows.std(1), 1e-3)
+    standard = (rows - rows.mean(1, keepdims=True)) / spread[:, None]
+    moments = [np.mean(prod(standard[axis] for axis in axes)) for axes in MOMENTS]
+    return np.array([*np.log(spread), *moments])
 
 
 @dataclass(frozen=True)
