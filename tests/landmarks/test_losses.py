@@ -5,11 +5,13 @@ import torch
 from couinaud.metrics.chamfer import FAILURE_MM
 from couinaud.networks.sparse_grid import SparseConv, SparseGrid
 from landmarks.data.case import MeshCase
+from landmarks.data.modules import CombinedMeshes
 from landmarks.surface import Surface
 from landmarks.training.chamfer import ChamferDistance
 from landmarks.training.midline_loss import MidlineLoss, principal_line
 
 LOSS = MidlineLoss()
+TRAINING_EXTENT_MM = 289
 
 
 def batch(clouds=3, count=40):
@@ -105,6 +107,26 @@ def test_the_true_midline_runs_along_the_curve_whatever_the_vertex_order():
     steps = np.abs(np.diff(np.unwrap(np.arctan2(ridge[:, 1], ridge[:, 0]))))
     np.testing.assert_allclose(steps, 4 / 49, rtol=0.1)
     assert not ligament.any()
+
+
+@pytest.mark.parametrize(
+    ("loss", "expected"), [(LOSS, 0), (MidlineLoss(snapping=50, projection=50), 17)]
+)
+def test_only_a_sharper_loss_prefers_the_whole_ridge(real_data, loss, expected):
+    """Against its middle half, and a blob at its centre; docs/experiments.md quotes the count."""
+    wins = []
+    for case in CombinedMeshes(str(real_data), splits="splits").meshes("val"):
+        vertices, ridge = case.surface.vertices, case.labels == 1
+        away = np.linalg.norm(vertices - vertices[ridge].mean(0), axis=1)
+        marked = [ridge, ridge & (away <= np.median(away[ridge])), away <= np.sort(away)[20]]
+        points, true = (
+            torch.tensor((mm - case.surface.centre) / TRAINING_EXTENT_MM)[None]
+            for mm in (vertices, case.midlines[[0, 0, 0]])
+        )
+        log_weights = torch.tensor(np.where(marked, 0.0, -30.0))[None]
+        real, present = torch.ones(points.shape[:2]).bool(), torch.ones(1, 3).bool()
+        wins.append(loss.midline(points, log_weights, real, true, present).argmin() == 0)
+    assert (sum(wins), len(wins)) == (expected, 18)
 
 
 def test_the_metric_counts_a_miss_and_a_repeated_case_once():
